@@ -1,12 +1,13 @@
 """Turning an edited target into an operation that is safe to queue more than once."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import msgspec
 
 from kubegraft.patch.merge_diff import as_merge_patch, changes_between
 from kubegraft.patch.pointer import escape
-from kubegraft.values import ABSENT, Object, dig, dig_map, digest, with_value
+from kubegraft.values import ABSENT, Object, dig, dig_map, digest, same, with_value
 
 RUNS_ANNOTATION = "kubegraft.io/triggers"
 _RUNS_PATH = ("metadata", "annotations", RUNS_ANNOTATION)
@@ -41,11 +42,21 @@ def _seen(target: Object) -> dict[str, str]:
         return {}
 
 
-def has_run(target: Object, run: Run) -> bool:
-    return run.entry in _seen(target).items()
+def edited_safely(
+    target: Object, edit: Callable[[Object], Object], this_run: Callable[[], Run], *, varies: bool
+) -> Object:
+    """The target with the edit. `varies` says that the edit uses the clock or chance.
+
+    An edit that would change the target again on every run is made only once for each write of the trigger.
+    """
+    after = edit(target)
+    if same(target, after) or (not varies and same(after, edit(after))):
+        return after
+    run = this_run()
+    return target if run.entry in _seen(target).items() else _with_run(after, run)
 
 
-def with_run(target: Object, run: Run) -> Object:
+def _with_run(target: Object, run: Run) -> Object:
     entries = [*(entry for entry in _seen(target).items() if entry[0] != run.entry[0]), run.entry]
     marked: Object = with_value(
         target, _RUNS_PATH, msgspec.json.encode(_Runs(1, dict(entries[-_RUNS_KEPT:]))).decode()
@@ -82,10 +93,3 @@ def operation_for(stored: Object, edited: Object, subresource: str) -> Object:
             else {"op": "add", "path": pointer, "value": after}
         )
     return {"operation": "JSONPatch", **address, "jsonPatch": steps}
-
-
-def binding_of(pod: Object) -> Object:
-    """What the scheduler sent for this Pod; empty while it has no node."""
-    node = dig(pod, "spec", "nodeName")
-    binding = {"apiVersion": "v1", "kind": "Binding", "metadata": pod["metadata"]}
-    return binding | {"target": {"kind": "Node", "name": node}} if node else {}

@@ -29,7 +29,8 @@ from kubegraft.rules.lookups import require_cluster, with_real_plural
 from kubegraft.rules.model import ClusterReader, Context, FollowUp, Rule, Skip
 from kubegraft.rules.needs import Capability, Need
 from kubegraft.rules.offline import request_for
-from kubegraft.rules.target_writes import Run, binding_of, has_run, operation_for, with_run
+from kubegraft.rules.possible_writes import possible_writes
+from kubegraft.rules.target_writes import Run, edited_safely, operation_for
 from kubegraft.values import Object, same
 
 if TYPE_CHECKING:
@@ -92,19 +93,15 @@ class OnExisting:
         return self._operations(found, activation.context)
 
     def _as_trigger(self, stored: Object, cluster: ClusterReader) -> Activation | None:
-        """Nothing trustworthy says how the object was written, so this tries each way the policy is for."""
+        """The first of the writes that may have stored the object for which the policy applies."""
         match = self.policy.match
-        for subresource in dict.fromkeys(pattern.subresource for pattern in match.included):
-            subject = binding_of(stored) if subresource == "binding" else stored
-            for operation in reversed(match.scope.operations) if subject else ():
-                request = with_real_plural(request_for(stored, namespace="", operation=operation), cluster)
-                request |= {"object": subject, "oldObject": None, "subResource": subresource}
-                if match.covers(request) and not match.mismatch(request, subject):
-                    activation = self.policy.activation_for(
-                        subject, Context(request, stored, cluster=cluster)
-                    )
-                    if self._conditions_hold(activation):
-                        return activation
+        subresources = (pattern.subresource for pattern in match.included)
+        for write in possible_writes(stored, subresources, match.scope.operations):
+            request, subject = with_real_plural(write, cluster) | {"oldObject": None}, write["object"]
+            if match.covers(request) and not match.mismatch(request, subject):
+                activation = self.policy.activation_for(subject, Context(request, stored, cluster=cluster))
+                if self._conditions_hold(activation):
+                    return activation
         return None
 
     def _conditions_hold(self, activation: Activation) -> bool:
@@ -118,7 +115,7 @@ class OnExisting:
         operations, failure = [], None
         for target in targets:
             try:
-                edited = self._advanced(target, of_trigger)
+                edited = self._edited_safely(target, of_trigger)
             except EditError as error:
                 failure = failure or f"{target}: {error}"
                 continue
@@ -128,23 +125,20 @@ class OnExisting:
             raise EditError(failure)
         return operations
 
-    def _advanced(self, target: Target, of_trigger: Context) -> Object:
-        """The target with the policy's edit.
-
-        An edit that would change it again on every run is made only once for each write of the trigger.
-        """
+    def _edited_safely(self, target: Target, of_trigger: Context) -> Object:
         stored, cluster = target.stored, require_cluster(of_trigger.cluster)
         if not self.has_own_targets:
             if (own := self._as_trigger(stored, cluster)) is None:
                 return stored
             of_trigger = own.context
-        after = self._edited(target, of_trigger)
-        if same(stored, after):
-            return after
-        if not self.policy.varies and same(after, self._edited(target._replace(stored=after), of_trigger)):
-            return after
-        run = Run(self.policy.name, of_trigger.start, self._as_trigger(stored, cluster) is not None)
-        return stored if has_run(stored, run) else with_run(after, run)
+
+        def this_run() -> Run:
+            return Run(self.policy.name, of_trigger.start, self._as_trigger(stored, cluster) is not None)
+
+        def edit(before: Object) -> Object:
+            return self._edited(target._replace(stored=before), of_trigger)
+
+        return edited_safely(stored, edit, this_run, varies=self.policy.varies)
 
     def _edited(self, target: Target, of_trigger: Context) -> Object:
         policy, stored = self.policy, target.stored

@@ -22,9 +22,9 @@ from kubegraft.frontends.kyverno.variables import PolicyVariables, starting_vari
 from kubegraft.globs import glob_matches, is_glob
 from kubegraft.rules.lookups import require_cluster
 from kubegraft.rules.model import ClusterReader, Context, FollowUp
-from kubegraft.rules.offline import request_for
+from kubegraft.rules.possible_writes import possible_writes
 from kubegraft.rules.selectors import Selector
-from kubegraft.rules.target_writes import Run, binding_of, has_run, operation_for, with_run
+from kubegraft.rules.target_writes import Run, edited_safely, operation_for
 from kubegraft.values import Object, dig_map, same
 
 if TYPE_CHECKING:
@@ -117,16 +117,14 @@ def _compile_search(
 
 
 def _candidates(rule: TargetRule, trigger: Object, cluster: ClusterReader, case: Case) -> Iterator[Candidate]:
-    """Nothing trustworthy says how the trigger was written, so this tries each way the rule is for."""
-    for subresource in dict.fromkeys(kind.subresource for kind in kinds_of(rule.written)):
-        subject = binding_of(trigger) if subresource == "binding" else trigger
-        for operation in reversed(operations_of(rule.written)) if subject else ():
-            request = request_for(trigger, namespace="", operation=operation)
-            request |= {"object": subject, "subResource": subresource}
-            candidate = Candidate.of(subject, Context(request, subject, cluster=cluster), case)
-            is_in_case = candidate.namespace or case.holds_without_labels
-            if is_in_case and rule.compiled.mismatch(candidate) is None:
-                yield candidate
+    """The ways in which the trigger may have been written, as far as the rule matches them."""
+    subresources = (kind.subresource for kind in kinds_of(rule.written))
+    for request in possible_writes(trigger, subresources, operations_of(rule.written)):
+        subject = request["object"]
+        candidate = Candidate.of(subject, Context(request, subject, cluster=cluster), case)
+        is_in_case = candidate.namespace or case.holds_without_labels
+        if is_in_case and rule.compiled.mismatch(candidate) is None:
+            yield candidate
 
 
 def _variables_if_due(
@@ -150,20 +148,18 @@ def _edited(rule: TargetRule, guard: Guard, target: Object, variables: PolicyVar
         return target if inner is None else rule.compiled.edit(target, base, inner)
 
 
-def _advance(
+def _edited_safely(
     name: str, rule: TargetRule, guard: Guard, target: Object, variables: PolicyVariables, case: Case
 ) -> Object:
-    """The target with the rule's edit.
+    def this_run() -> Run:
+        context = variables.context
+        is_trigger = any(_candidates(rule, target, require_cluster(context.cluster), case))
+        return Run(f"{name}/{rule.written.name}", context.start, is_trigger)
 
-    An edit that would change the target again on every run is made only once for each write of the trigger.
-    """
-    after = _edited(rule, guard, target, variables)
-    if same(target, after) or (not rule.varies and same(after, _edited(rule, guard, after, variables))):
-        return after
-    context = variables.context
-    is_trigger = any(_candidates(rule, target, require_cluster(context.cluster), case))
-    run = Run(f"{name}/{rule.written.name}", context.start, is_trigger)
-    return target if has_run(target, run) else with_run(after, run)
+    def edit(before: Object) -> Object:
+        return _edited(rule, guard, before, variables)
+
+    return edited_safely(target, edit, this_run, varies=rule.varies)
 
 
 def follow_up(name: str, rules: Sequence[TargetRule], case: Case, *, only_one: bool) -> FollowUp:
@@ -178,7 +174,7 @@ def follow_up(name: str, rules: Sequence[TargetRule], case: Case, *, only_one: b
                     metadata = found["metadata"]
                     key = found["kind"], metadata.get("namespace", ""), metadata["name"], subresource
                     stored, before = edits.get(key, (found, found))
-                    if (after := _advance(name, rule, guard, before, variables, case)) is not before:
+                    if (after := _edited_safely(name, rule, guard, before, variables, case)) is not before:
                         edits[key] = stored, after
             # Stopping only after an edit would let the next sweep go on to the next rule.
             if only_one:
