@@ -74,6 +74,7 @@ def dig(value: Json, *keys: str) -> Json:
 
 def dig_map(value: Json, *keys: str) -> Object:
     """Like `dig`, with an empty map for anything that is not a map."""
+    # This does not call `dig`, because the extra call would slow every review down.
     for key in keys:
         value = value.get(key) if type(value) is dict else None
     return value if type(value) is dict else {}

@@ -13,7 +13,6 @@ A path that has neither start and ends before /rules reaches all the rules by th
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 
 from kubegraft import limits
@@ -88,22 +87,11 @@ class Routes:
         moved, named = self._moved(selector_path, ids), _split(ids)
         rules = []
         for position, rule in enumerate(self._rules):
-            if position in moved and rule.for_other_entry:
-                remade = rule.for_other_entry(partial(_is_among, named, rule))
-                rules.append(_with_settings_of(rule, remade))
-            elif position in moved or rule.path == selector_path:
+            if position in moved:
+                rules.append(rule.in_other_entry(partial(_is_among, named, rule)))
+            elif rule.path == selector_path:
                 rules.append(rule)
         return _engine_at(selector_path, rules)
-
-
-def _with_settings_of(loaded: Rule, remade: Rule) -> Rule:
-    """The loader sets these after a front end has made the rule."""
-    return replace(
-        remade,
-        public_data=loaded.public_data,
-        registry_access=loaded.registry_access,
-        is_audit=loaded.is_audit,
-    )
 
 
 def _engine_at(path: str, rules: list[Rule]) -> Engine:

@@ -1,7 +1,7 @@
 """The compiled form of a rule, whichever format it was written in."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol, TypeAlias
 
 import msgspec
@@ -168,6 +168,17 @@ class Rule:
         """The features of the rule, such as "configMap", that make a review wait for the network."""
         of_cluster = self.features_needing(Capability.ADMISSION_LOOKUPS)
         return of_cluster + self.features_needing(Capability.REGISTRY_LOOKUPS)
+
+    def in_other_entry(self, holds: Callable[[str], bool]) -> "Rule":
+        """The result of `for_other_entry`, if there is one, with what the loader has set on this rule."""
+        if self.for_other_entry is None:
+            return self
+        return replace(
+            self.for_other_entry(holds),
+            is_audit=self.is_audit,
+            public_data=self.public_data,
+            registry_access=self.registry_access,
+        )
 
     def features_needing(self, capability: Capability) -> list[str]:
         return sorted(need.feature for need in self.needs if need.capability is capability)
