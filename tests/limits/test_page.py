@@ -18,7 +18,7 @@ from kubegraft.operations.actions import delete
 from kubegraft.operations.executor import Executor
 from kubegraft.reconcile import sweep, waiting
 from kubegraft.rules import audit, shared_reads, target_writes
-from kubegraft.secrets import docker_config, fetcher, fields, spans, tagged_object, target_writer
+from kubegraft.secrets import docker_config, fetcher, fields, generated_writer, spans, tagged_object
 from kubegraft.secrets.modifiers import MAX_INDENT, MAX_MODIFIERS
 from kubegraft.transport import push
 from tests.support.objects import exact, value
@@ -97,7 +97,7 @@ CONSTANTS = {
     "`indent`": MAX_INDENT,
     "Values that look like tags": spans.MAX_SEARCHES,
     "Secrets read at once": fetcher.CONCURRENT_LOOKUPS,
-    "Time to read secrets": target_writer.LOOKUP_SECONDS,
+    "Time to read secrets": generated_writer.LOOKUP_SECONDS,
     "Cached secrets": fetcher.CACHE_ENTRIES,
     "Keeping a secret": fetcher.CACHE_SECONDS,
     "Keys that the API server searches": secret_webhooks._MAX_KEYS_SEARCHED,

@@ -3,7 +3,7 @@
 import re
 
 from kubegraft.kube.names import DNS_SUBDOMAIN
-from kubegraft.secrets import docker_config, target_metadata
+from kubegraft.secrets import docker_config, generated_metadata
 from kubegraft.secrets.access import Access
 from kubegraft.secrets.errors import Refusal
 from kubegraft.secrets.marks import (
@@ -20,7 +20,7 @@ from kubegraft.secrets.substitute import Filled, Values, fill_keys
 from kubegraft.secrets.tagged_object import Keys, TaggedObject, tags_in, to_base64
 from kubegraft.values import Object, dig_maps
 
-# A former target that drops off a longer list is still found and deleted by the sweep.
+# A former Secret that drops off a longer list is still found and deleted by the sweep.
 _MOST_FORMER_TARGETS = 16
 # The control plane turns Secrets of these types into credentials for the cluster.
 _REFUSED_TYPES = ("kubernetes.io/service-account-token", "bootstrap.kubernetes.io/token")
@@ -65,7 +65,7 @@ def checked_keys(template: TaggedObject, access: Access) -> Keys:
         if key not in template.data and key not in _binary_data(template):
             raise Refusal(f"a Secret of type {secret_type} needs the key {key}")
     # This raises if the labels or annotations for the Secret are not valid.
-    target_metadata.stated_by(template)
+    generated_metadata.stated_by(template)
     keys = template.split(template.data)
     access.check(template.namespace, template.kind, tags_in(keys))
     # A template without tags needs a grant too, or anyone who may write a ConfigMap could write a Secret.
@@ -87,7 +87,7 @@ def generate(template: TaggedObject, keys: Keys, values: Values, live: TaggedObj
         key: to_base64(docker_config.joined(key, filled)) for key in template.data
     }
     metadata = live.object["metadata"] if live else _new_metadata(template)
-    labels, annotations = target_metadata.merged(template, live)
+    labels, annotations = generated_metadata.merged(template, live)
     labels |= {ROLE: Role.GENERATED.value, TEMPLATE_UID: template.uid}
     secret: Object = {
         "apiVersion": "v1",

@@ -32,17 +32,17 @@ def statuses(cluster: Cluster, namespace: str | None) -> list[Status]:
     """In the order of their namespaces, kinds and names."""
     found: dict[str, Status] = {}
     # The state of each generated Secret, by the uid of its template and its own name.
-    targets: dict[tuple[str, str | None], State] = {}
+    generated_states: dict[tuple[str, str | None], State] = {}
     for tagged in _labelled_objects(cluster, namespace):
         if tagged.is_generated:
             if owner := tagged.controller:
                 state: State = "restarting" if RESTART_DUE in tagged.annotations else "generated"
-                targets[owner.uid, tagged.name] = state
+                generated_states[owner.uid, tagged.name] = state
         elif tagged.is_template or tagged.marks.pending:
             found[tagged.uid] = _status_of(tagged)
     for uid, status in found.items():
         if status.target and not status.problem:
-            found[uid] = status._replace(state=targets.get((uid, status.target), "pending"))
+            found[uid] = status._replace(state=generated_states.get((uid, status.target), "pending"))
     return sorted(found.values(), key=lambda status: (status.namespace, status.kind, status.name))
 
 

@@ -1,4 +1,4 @@
-"""Which template a generated Secret belongs to, and the removal of former targets. Calls block."""
+"""Which template a generated Secret belongs to, and the removal of its former ones. Calls block."""
 
 from collections.abc import Iterator
 
@@ -37,7 +37,7 @@ def delete_former_targets(cluster: Cluster, tagged: TaggedObject) -> None:
     for name in generated.former_targets(tagged):
         secret = read(cluster, "Secret", tagged.namespace, name)
         if secret and _was_generated_by(tagged, secret) and name != tagged.annotations.get(TARGET):
-            # What looks left over may be the new target of a template that has changed since it was read.
+            # What looks left over may be the new Secret of a template that has changed since it was read.
             _require_unchanged(cluster, tagged)
             delete(cluster, secret)
 

@@ -11,11 +11,11 @@ from kubegraft.secrets import admission, ownership
 from kubegraft.secrets.access import Access
 from kubegraft.secrets.errors import Refusal
 from kubegraft.secrets.fetcher import Fetcher
+from kubegraft.secrets.generated_writer import LOOKUP_SECONDS, GeneratedSecretWriter, Progress, tag_kept
 from kubegraft.secrets.marks import FORMER_TARGETS, PROBLEM
 from kubegraft.secrets.resources import RESOURCES, Conflict, tagged_object_of
 from kubegraft.secrets.substitute import fill_in_place
 from kubegraft.secrets.tagged_object import TaggedObject, tags_in, with_entry
-from kubegraft.secrets.target_writer import LOOKUP_SECONDS, Progress, TargetWriter, tag_kept
 from kubegraft.settings import Setting
 from kubegraft.values import Object
 
@@ -26,7 +26,7 @@ class SecretWriter:
         self._access = access
         self._fetcher = fetcher
         restarts = Setting.RESTART_ON_ROTATION.is_true()
-        self._targets = TargetWriter(cluster, access, fetcher, restarts=restarts)
+        self._generated_secrets = GeneratedSecretWriter(cluster, access, fetcher, restarts=restarts)
 
     def sync(self, tagged: TaggedObject) -> tuple[Object, list[Event]]:
         """Do what is due, and return the object as it is stored now. Raises Refusal or TransientError."""
@@ -37,7 +37,7 @@ class SecretWriter:
                 ownership.delete_if_superseded(self._cluster, tagged)
                 return tagged.object, []
             stored, wanted, events = (
-                self._targets.generate(tagged) if tagged.is_template else self._resolve(tagged)
+                self._generated_secrets.generate(tagged) if tagged.is_template else self._resolve(tagged)
             )
             problem = next((event.message for event in events if event.type == "Warning"), None)
             wanted = with_entry(wanted, "annotations", PROBLEM, problem)

@@ -31,7 +31,7 @@ def command(namespace: str | None, kubeconfig: str | None, context: str | None, 
         for status in found:
             show_json(status._asdict())
     elif found:
-        show_table([["NAMESPACE", "NAME", "TARGET", "STATE", "SECRETS", "PROBLEM"], *map(_row, found)])
+        show_table([["NAMESPACE", "NAME", "GENERATES", "STATE", "SECRETS", "PROBLEM"], *map(_row, found)])
     counts = Counter(status.state for status in found)
     summary = ", ".join(f"{count} {state}" for state, count in sorted(counts.items()))
     say(summary or "no secret templates or pending objects", "red" if counts["failing"] else None)

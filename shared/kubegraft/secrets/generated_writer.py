@@ -25,7 +25,7 @@ class Progress(NamedTuple):
     events: list[Event]
 
 
-class TargetWriter:
+class GeneratedSecretWriter:
     def __init__(self, cluster: Cluster, access: Access, fetcher: Fetcher, *, restarts: bool) -> None:
         self._cluster = cluster
         self._access = access
