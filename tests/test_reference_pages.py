@@ -131,4 +131,4 @@ def test_a_command_and_its_options_have_help_and_stand_on_the_page(context):
     _, heading, rest = commands_page.PAGE.read_text().partition(f"\n## {context.command_path}\n")
     assert heading
     section = rest.partition("\n## ")[0]
-    assert [it.opts for it in options if not re.search(rf"{it.opts[-1]}[ `]", section)] == []
+    assert [it.opts for it in options if not re.search(rf"{it.opts[-1]}[] ]", section)] == []
