@@ -3,10 +3,13 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 FUNCTIONS := $(notdir $(wildcard functions/*))
 
-# What `make plan` deploys. docs/deploying.md describes these.
+# What `make plan` deploys. It passes BUNDLE_FLAGS to `kubegraft bundle`, and PLAN_FLAGS to `terraform plan`.
+# The Terraform root, and the files or folders of rules.
 DEPLOYMENT ?= terraform/examples/gke
 RULES ?= $(DEPLOYMENT)/rules
+# To roll back to a bundle that you kept, run `make plan apply BUNDLE=FOLDER`, and give `make smoke` its RULES.
 BUNDLE ?= build/bundle
+# The state lives under this prefix in STATE_BUCKET, which has no default.
 STATE_PREFIX ?= kubegraft
 PLAN := $(CURDIR)/build/deployment.tfplan
 

@@ -1,4 +1,7 @@
-# Plans a deployment, and with _MODE=apply carries it out. docs/deploying.md has the triggers and their rights.
+# Lints, tests and plans a deployment from a fork of kubegraft, and with _MODE=apply carries it out.
+# It supplies the variable `project`, and takes the others from terraform.tfvars. A self-managed cluster needs one more
+# step, which writes the kubeconfig. shared/kubegraft/deploy/starter/README.md has the triggers and their rights.
+# The account that applies must also be in `senders`, for `doctor`.
 substitutions:
   _MODE: plan
   _DEPLOYMENT: terraform/examples/gke

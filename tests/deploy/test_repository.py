@@ -3,7 +3,6 @@
 import json
 import re
 import subprocess
-from pathlib import Path
 
 import jsonschema
 import pytest
@@ -11,8 +10,6 @@ import yaml
 
 from kubegraft.local.toolchain import TERRAFORM
 from tests.support.terraform import initialise, terraform
-
-MANUAL = (Path(__file__).parents[2] / "docs/deploying.md").read_text()
 
 
 @pytest.fixture
@@ -113,12 +110,3 @@ def test_the_build_applies_only_when_told_to(folder, mode, calls, status):
 def test_the_build_runs_the_terraform_that_is_tested(folder):
     [version] = set(re.findall(r"hashicorp/terraform:(\S+)", (folder / "cloudbuild.yaml").read_text()))
     assert f"terraform =={version}" in TERRAFORM.conda
-
-
-def test_the_readme_and_the_manual_agree_on_the_prerequisites(folder):
-    readme = (folder / "README.md").read_text()
-    [remedy] = re.findall(r"cat >policy\.yaml.*?```", readme, re.DOTALL)
-    assert remedy in MANUAL
-    roles = re.findall(r"`(?:roles/)?(\w+\.\w+)`", MANUAL.partition("The deployer's rights\n")[2])
-    assert "artifactregistry.admin" in roles
-    assert [role for role in roles if f"{role}`" not in readme] == []

@@ -83,7 +83,7 @@ CONSTANTS = {
     "jq memory": jq_filter.MEMORY_BYTES,
     "The same write": limits.SAME_WRITES,
     "Writes of one rule": limits.CHAIN_TURNS,
-    "Objects that rules breed": limits.OFFSPRING,
+    "Objects that a circle creates": limits.OFFSPRING,
     "Hints that wait for their writes": waiting.CAPACITY,
     "Items of `lists.range`": lists._LONGEST_RANGE,
     "Depth of a Gatekeeper location": location._LONGEST,
