@@ -17,7 +17,7 @@ locals {
       }
       backlog-age = {
         wanted    = length(local.subscriptions) > 0
-        advice    = "A message has waited for over 15 minutes. Read the logs of apply and reconcile, and run `kubegraft doctor`."
+        advice    = "A message has waited for over 15 minutes. Read the logs of apply and reconcile, and run `kubegraft doctor`. Usually they cannot reach the cluster."
         threshold = 900
         aligner   = "ALIGN_MAX"
         filter = [
@@ -29,7 +29,7 @@ locals {
       # Other 4xx replies are left out, since any passer-by can cause them on a public URL.
       webhook-errors = {
         wanted    = true
-        advice    = "A webhook is failing or out of instances, so writes to the cluster may be refused. Run `kubegraft doctor`."
+        advice    = "A webhook is failing or out of instances, so writes to the cluster may be refused. Run `kubegraft doctor`. For 429, raise max_instances in the variable `scaling`."
         threshold = 5
         aligner   = "ALIGN_SUM"
         filter = [
@@ -71,7 +71,7 @@ locals {
         function = "reconcile"
         filter   = "jsonPayload.done = (\"TagsRefused\" OR \"RestartFailed\")"
         labels   = { object = "EXTRACT(jsonPayload.object)" }
-        advice   = "The tags of a Secret or ConfigMap cannot be resolved, or a workload cannot be restarted for it, so a value is missing or stale. Its annotation kubegraft.io/problem says why."
+        advice   = "The tags of a Secret or ConfigMap cannot be resolved, or a workload cannot be restarted for it, so a value is missing or stale. Its annotation kubegraft.io/problem says why, and `kubegraft secrets` lists all such objects."
       }
     } : name => alert if alert.wanted
   }
@@ -133,7 +133,7 @@ resource "google_monitoring_alert_policy" "failed_batches" {
   }
 
   documentation {
-    content = "A batch failed, expired or could not be read. See why with `kubegraft batches show ID`, then `kubegraft batches replay ID`."
+    content = "A batch failed, expired or could not be read. See why with `kubegraft batches show ID`, mend the cause, and run `kubegraft batches replay ID`."
   }
 
   depends_on = [google_project_service.api]

@@ -27,7 +27,7 @@ resource "google_monitoring_alert_policy" "refused_api_server" {
   }
 
   documentation {
-    content = "A webhook refuses the API server, so writes to the cluster may be failing. Run `kubegraft doctor`."
+    content = "A webhook refuses the API server, so writes to the cluster may be failing. Run `kubegraft doctor`, and check the invokers or the API server's token."
   }
 
   depends_on = [google_project_service.api]

@@ -1,4 +1,8 @@
-"""Bounds on input that every entry point shares."""
+"""Bounds on input that every entry point shares.
+
+They bound the memory of one review. A cache outlives the review, so none may hold more than a short piece of
+an object's text.
+"""
 
 MIB = 1024 * 1024
 
@@ -23,6 +27,7 @@ LOOP_ITERATIONS = 10_000
 # Rounds of all CEL macros on one object. Kubernetes' cost limit stops one expression at about as many.
 CEL_ITERATIONS = 300_000
 # The characters of one CEL expression, as in Kubernetes, and the depth of its syntax tree.
+# Each `+` or `.field` of a chain is one level, and so is a whole run of `&&` or of `||`.
 CEL_LENGTH = 100_000
 CEL_NESTING = 100
 # The CPU time of all rules on one object. As much again is left for reading the review and replying.
@@ -49,7 +54,8 @@ NAMES_IN_A_PATH = 1_000
 # and `kubectl apply` has to fit the configuration into an annotation.
 CONDITION_LENGTH = 100_000
 # Comparisons and map lookups in one match condition. Writes wait while the API server compiles it, which
-# takes up to a second for this many.
+# takes up to a second for this many. Rules that differ only in their texts share these, unless a glob
+# differs.
 CONDITION_OPERATIONS = 1_000
 # The lookups that one instance of `mutate` makes for PublicData: in all, and of namespaces that it does not
 # find. After a quiet time it may make a burst of either at once.

@@ -44,7 +44,10 @@ _OPT_OUTS = [
 
 
 class OptIn(NamedTuple):
-    """A rule that only injects, and lets a pod's annotations say whether to."""
+    """A rule that only injects, and lets a pod's annotations say whether to.
+
+    A pod that does not opt in is not sent, so an expression that would fail on it fails only offline.
+    """
 
     rule_name: str
     is_default: bool

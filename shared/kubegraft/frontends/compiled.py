@@ -61,6 +61,7 @@ class Compiled:
     notices: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     # The notices of constants that no server could decode. `check` and `bundle` refuse these.
+    # A function still starts, and the rule fails when it writes such a value.
     wrong_types: list[str] = field(default_factory=list)
     # Whether the document goes into bundles and into the digest of the rules.
     is_accepted: bool = False

@@ -52,7 +52,8 @@ def _run_batch(worker: Worker, message: Message) -> Reply:
     try:
         summary = worker.deliver(message)
     except IdTakenError as error:
-        # Two sends of one id overlapped, and both were published. `enqueue` has refused this one.
+        # Two sends of one id overlapped, and both were published. `enqueue` has refused this one, unless
+        # it could not write records. In that case, this log line is the only sign that the batch is lost.
         fields = {"batch": error.batch.id, "sender": error.batch.sender, "key": error.batch.key}
         return Reply(200, fields, f"message dropped: {error}", fields, "WARNING")
     fields = {"batch": summary.id, "sender": summary.sender, "key": summary.key}

@@ -38,6 +38,8 @@ _WAITING_THREADS = 2
 def service() -> Service:
     loaded = load_rules([Setting.RULES.required()])
     operations = Topic(Setting.OPERATIONS_TOPIC.required()) if follow_up_rules_in(loaded.rules) else None
+    # Without this topic, a sweep is neither split into pages nor checked for drift. A waiting hint that meets
+    # an outage is then left to the next sweep, and a chain is cut without an Event.
     hints = Setting.HINTS_TOPIC.get()
     fetcher = Fetcher(open_readers(Access(loaded.grants).providers))
     cluster = connect().using(timeout=15.0, retry_seconds=5.0, field_manager=RECONCILE_MANAGER)

@@ -46,7 +46,8 @@ def has_foreign_pod(workload: Object) -> bool:
     """Whether its pod is a copy of something else, which no rule may make it differ from.
 
     A Deployment whose ReplicaSet came to differ from its template would make new ones without end. A mirror
-    Pod is the kubelet's copy of a static Pod, and the node never reads it.
+    Pod is the kubelet's copy of a static Pod, and the node never reads it. So a user gains nothing by marking
+    a Pod as a mirror Pod.
     """
     kind = workload.get("kind")
     if kind == "ReplicaSet":

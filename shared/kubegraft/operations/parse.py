@@ -175,6 +175,7 @@ def _object(field: Document) -> Json:
 
 
 def _json_patch(field: Document) -> Json:
+    """Every item is checked. shell-operator checks only the first, and demands a `value` of it."""
     field = _structured(field, list, _NO_OP_JSON_PATCH)
     if problems := [field.problem(fault.path, fault.cause) for fault in json_patch_problems(field.value)]:
         raise InputError(*problems)

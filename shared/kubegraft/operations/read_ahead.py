@@ -47,6 +47,7 @@ class ReadAhead:
         if target.name in waiting and count >= _MIN_OBJECTS and not attempt.resource.is_secret:
             wanted = {name: waiting.pop(name) for name in list(islice(waiting, count))}
             # If the sender lacks `list`, or a page is too large or too slow, each patch reads for itself.
+            # The cluster's audit log still shows a refused listing.
             with suppress(PermanentError, TransientError):
                 self._list(attempt, wanted)
         waiting.pop(target.name, None)

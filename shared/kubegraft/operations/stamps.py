@@ -3,6 +3,9 @@
 Its value is `v1` and then, oldest first, one `LANE:BATCH:NUMBER` for each ordering key that wrote the
 object. LANE is a hash of that key. A key runs one batch at a time, so one entry is enough for it. An entry
 is dropped only once MAX_ENTRIES other keys have written the object after it.
+
+Watchers and later operations see the annotation, and a Deployment copies it to its ReplicaSet. It is not in
+the pod template, so it starts no rollout.
 """
 
 import re

@@ -127,7 +127,7 @@ class _PublicView:
         return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
 
     def _stored_namespace(self, name: str) -> Object:
-        """One that does not exist looks like one that has none of the keys."""
+        """One that does not exist looks like one without the keys, though timing can tell them apart."""
         try:
             return self._cluster.namespace(name) if self._declared.has_namespace_keys else {}
         except ApiError as error:

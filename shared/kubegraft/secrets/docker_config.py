@@ -2,6 +2,9 @@
 
 `auth` is the base64 of USER:PASSWORD. Besides, kubectl and Helm write the `<` and `>` of any other string as
 JSON escapes. Such a string is decoded, filled in like a key of its own, and encoded again.
+
+A tag in URL-safe base64 may be missed. The API server's own search, which decides whether `replace` is
+called, also misses a tag whose opening is split by a line break in `auth`.
 """
 
 import base64

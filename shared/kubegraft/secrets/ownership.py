@@ -14,6 +14,8 @@ def claimed(cluster: Cluster, template: TaggedObject, secret: TaggedObject) -> T
     """The Secret with the template as its controller, if it is an orphan. Any other is returned as it is.
 
     A restore gives a template a new uid, and drops its Secret's owner reference or leaves it dangling.
+    The Secret's labels can be trusted here, since whoever can set them could write the Secret anyway.
+    `kubectl replace --force` creates a new Secret without those labels, which is therefore not taken back.
     """
     if generated.owns(template, secret) or not _is_orphan(cluster, secret):
         return secret

@@ -3,6 +3,9 @@
 The write that changes the data also annotates the Secret with RESTART_DUE, whose value names the change.
 Each workload's pod template is then stamped with that name, and the annotation is removed last. So a crash
 loses no restart, and a second try skips the workloads that have their stamp.
+
+After a refused restart the annotation stays, and each sweep that can resolve the tags tries again. Until that
+succeeds, a new workload that asks for restarts has no stamp, and so is restarted too.
 """
 
 import time

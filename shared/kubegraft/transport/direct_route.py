@@ -3,6 +3,8 @@
 The Functions Framework serves a function as a Starlette application, and makes up an execution id for each
 request. Our log lines carry no such id, and the router has nothing to decide for a POST. Yet these layers
 take about an eighth of the time of a review.
+
+This relies on the framework's internals, so a test compares its answers with the framework's own.
 """
 
 from typing import Any

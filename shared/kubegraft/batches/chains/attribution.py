@@ -32,7 +32,11 @@ def is_untouched_since(history: History, live: Object | None, cause: Cause) -> b
 
 
 def ancestry_of_trigger(history: History | None, cause: Cause, histories: HistoryStore) -> Ancestry:
-    """Which rules led to the creation of the trigger, or else of its owner. If none did, it is a root."""
+    """Which rules led to the creation of the trigger, or else of its owner. If none did, it is a root.
+
+    So a chain is followed through another controller only as far as the objects that a created one owns
+    directly.
+    """
     ancestry = recorded_ancestry(history, cause.uid)
     if ancestry is None and cause.owner:
         owner, owner_uid = cause.owner

@@ -2,6 +2,8 @@
 
 system:chains/objects/OBJECT/99999999.json, 99999998.json, ...   one entry for each write, newest first
 system:chains/offspring/ROOT/OBJECT                              empty; see HistoryStore.admit_offspring
+
+These expire with the records. A circle that is still in the rules then runs up to its limit once more.
 """
 
 from typing import Literal, NamedTuple

@@ -25,6 +25,10 @@ def command(namespace: str | None, kubeconfig: str | None, context: str | None, 
 
     It shows the state of each, any problem, and the secrets that its tags name. It reads the cluster with
     your own rights, asks no secret store, and shows no value. It exits with 0 whatever the states are.
+    You need `list` on Secrets and ConfigMaps.
+
+    The state is `pending` until reconcile has done its work, and `failing` if there is a problem. A secret
+    template whose Secret exists is `generated`, or `restarting` while workloads are still to be restarted.
     """
     found = statuses(connect(kubeconfig, context), namespace)
     if form == "json":

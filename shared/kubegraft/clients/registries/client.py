@@ -72,6 +72,7 @@ class RegistryClient:
     def digest(self, image: ImageName) -> str:
         """The digest of the image's index, or of its manifest if it has no index.
 
+        With the digest of the index, every node still pulls the image for its own platform.
         HEAD is tried first, because Docker Hub does not count it as a pull.
         """
         repository, path = self._repository_of(image), f"manifests/{image.identifier}"
@@ -84,6 +85,7 @@ class RegistryClient:
         return _digest_of(body)
 
     def content(self, pinned: ImageName) -> ImageContent:
+        """Docker Hub counts this as a pull, against an outgoing address that Cloud Run may share."""
         repository = self._repository_of(pinned)
         index, manifest = b"", repository.fetch("manifests", pinned.digest)
         if (listed := _decode(manifest, _Manifest).manifests) is not None:

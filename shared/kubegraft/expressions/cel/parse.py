@@ -1,4 +1,7 @@
-"""A recursive-descent parser for CEL's grammar, with its optional syntax."""
+"""A recursive-descent parser for CEL's grammar, with its optional syntax.
+
+A name with a leading dot, such as `.object`, is not supported.
+"""
 
 import math
 from collections.abc import Callable

@@ -1,5 +1,6 @@
 """CEL's values. Plain JSON stands for itself, and the classes here are for what JSON lacks.
 
+A whole number in an object is an int, and any other number is a double.
 Code tells values apart by their exact type, because Python counts a bool and a Uint as an int.
 """
 

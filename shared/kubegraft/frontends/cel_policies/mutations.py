@@ -69,6 +69,7 @@ def _json_patch(program: Program) -> Callable[[Activation], Object]:
         try:
             after = apply_as_server(before, items(activation))
         except FailedTestError:
+            # As in the API server, a failed `test` discards this one mutation, without a warning.
             return before
         if type(after) is not dict:
             raise EditError("the result is not an object")

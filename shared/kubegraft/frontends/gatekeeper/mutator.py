@@ -44,6 +44,7 @@ class _Edit(NamedTuple):
 @dataclass(frozen=True)
 class Mutator:
     # With its kind, as in Assign.pull-always. Sorting by this name gives the order that Gatekeeper runs in.
+    # It is sorted as plain text, so policy-10 runs before policy-9.
     name: str
     document: Document
     spec: Spec

@@ -1,4 +1,4 @@
-"""`$(./../name)`: a reference to another value in the same rule, resolved at load."""
+"""`$(./../name)`: a reference to another value in the same merge patch, resolved at load."""
 
 import posixpath
 import re

@@ -44,6 +44,7 @@ class WebhookConditions:
                     raise self._document.error((index, "expression"), cause)
 
     def hold(self, subject: Object, context: Context) -> bool:
+        """The conditions see `object` as the earlier rules have left it."""
         request = context.request
         variables = {
             "object": subject,

@@ -31,6 +31,7 @@ def ensure(live: Object, required: Object, *, prune: bool = False, schema: Objec
 
     The result shares its untouched subtrees with `live`, and is `live` itself when nothing changed.
     `schema` is the OpenAPI schema of a custom resource, which gives its defaults and list keys.
+    Values are not validated against the kind's schema, which is left to the API server.
     """
     # The tables are a fifth of what `mutate` would import at start, and most rules never need them.
     from kubegraft.patch.ensure.tables.kinds import shape_of

@@ -190,6 +190,7 @@ class _Addition:
             if found is None:
                 missing.append(wanted)
             elif wanted[key] not in claimed:
+                # The user's own variable wins, and an identical item stays the user's.
                 if field == "env" or equivalent(found, wanted):
                     continue
                 if field not in CONTAINER_LISTS or not self._is_copied(found, wanted):
@@ -233,6 +234,10 @@ def _normal_path(path: str) -> str:
 
 
 def _restored(found: Object, wanted: Object) -> Object:
+    """The item as it is declared, with the service account's mount if the API server has added that.
+
+    A digest that the request brings for a sidecar could be a user's choice, so it is not kept either.
+    """
     token = token_mounts(found, wanted)
     return {**wanted, "volumeMounts": [*dig_maps(wanted, "volumeMounts"), *token]} if token else wanted
 

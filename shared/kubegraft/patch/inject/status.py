@@ -1,4 +1,13 @@
-"""The annotation that records what each rule injected."""
+"""The annotation that records what each rule injected. For a rule named `config`, it may hold:
+
+    {"config": {"version": 1, "digest": "7a2cd33ee310",
+                "added": {"initContainers": ["fetch"], "volumes": ["config"]},
+                "attached": {"volumeMounts": {"app": {"/config": "config"}}},
+                "replaced": {"labels": {"tier": null}}}}
+
+A rule's second injection is recorded as RULE/2. One in a loop is recorded with the element's name or index
+after a further slash.
+"""
 
 import zlib
 from collections.abc import Callable

@@ -38,7 +38,10 @@ class RegistryAccessDocument(Strict, frozen=True):
 
 
 class GoogleRepository(Struct, frozen=True, order=True):
-    """A repository in Artifact Registry, as Terraform names it."""
+    """A repository in Artifact Registry, as Terraform names it.
+
+    Terraform lets `mutate` read it, so whoever applies must be allowed to set its IAM policy.
+    """
 
     project: str
     location: str

@@ -48,6 +48,7 @@ class Provider:
     # How such a glob is written, for the error message.
     grant_form: str
     # Makes the reader when a function starts. None means that the installation has not set the store up.
+    # The store's address must come from settings. A tag that could choose it would get our credentials.
     open: Callable[[], Reader | None]
     # Which of this provider's references a notification concerns, or None if it changes no value here.
     # A store that sends no notifications leaves this out, and the sweep notices its changes.

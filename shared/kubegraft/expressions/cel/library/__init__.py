@@ -1,4 +1,9 @@
-"""The functions that every expression may call. Each module has a table of them, and here they are joined."""
+"""The functions that every expression may call. Each module has a table of them, and here they are joined.
+
+To add a function, add a line to the table that ends its module, and a case to a `.txt` file in
+tests/expressions/cel/. The function must raise EvaluationError without quoting its arguments, and report to
+budget.py if its work grows with them. compile.py shows how a policy format adds functions of its own.
+"""
 
 from collections.abc import Callable
 

@@ -89,7 +89,7 @@ def _zone(name: str) -> tzinfo:
     if found := _OFFSET.fullmatch(name):
         offset = timedelta(hours=int(found[2]), minutes=int(found[3]))
         return timezone(-offset if found[1] == "-" else offset)
-    # The name picks a file of the time zone database, so nothing but a plain name gets that far.
+    # The name picks a file of the system's time zone database, so nothing but a plain name gets that far.
     with suppress(KeyError, ValueError, OSError):
         if _ZONE_NAME.fullmatch(name):
             return ZoneInfo(name)

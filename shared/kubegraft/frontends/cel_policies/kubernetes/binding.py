@@ -140,6 +140,7 @@ class _Turn:
             try:
                 require_decodable(self.subject, after, type_of(self.subject))
             except DecodingError as error:
+                # As in the API server, an unknown field or a wrong type denies the write even under Ignore.
                 raise Denial(f"{mutation.title}: {error}") from None
         self.subject = after
         activation.move_on_to(after)

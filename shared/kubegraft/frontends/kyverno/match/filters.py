@@ -85,6 +85,7 @@ def compile_selector(selector: Selector) -> Callable[[Object], bool]:
 
 
 def filter_name(rule_name: str, block: str, index: int) -> str:
+    """What identifies a filter in the path of a webhook entry, and so from one deploy to the next."""
     return f"{rule_name}/{block}/{index}"
 
 
