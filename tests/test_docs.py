@@ -1,5 +1,6 @@
 """The examples in the docs and in examples/ work, and the links lead somewhere."""
 
+import ast
 import re
 import shlex
 from pathlib import Path
@@ -9,12 +10,13 @@ import pytest
 
 from kubegraft import operations
 from kubegraft.cli.main import main
+from kubegraft.deploy.functions import FUNCTIONS
 from kubegraft.documents.read import parse_documents
 from kubegraft.frontends.load import load_rules
-from tests.support.objects import pod, saved
-from tests.support.sessions import WITH_OUR_COMMANDS, blocks_of, commands_in, pattern_of, run_in_bash
+from tests.support.manual import BLOCKS, PAGES, ROOT, example_with
+from tests.support.objects import saved
+from tests.support.sessions import WITH_OUR_COMMANDS, commands_in, output_of, pattern_of, run_in_bash
 
-PAGES = [Path("README.md"), *sorted(Path("docs").rglob("*.md"))]
 RULE_KINDS = {
     "Rule",
     "SecretAccess",
@@ -24,21 +26,16 @@ RULE_KINDS = {
     "Policy",
     "MutatingPolicy",
 }
+# A part of the one block in which there is nothing to run.
+DIAGRAM = "--review-->"
 
 
-def blocks(*languages):
-    return [
-        pytest.param(text, id=f"{page.stem}-{number}")
-        for page in PAGES
-        for number, (language, text) in enumerate(
-            re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.M | re.S)
-        )
-        if language in languages
-    ]
+def blocks(language):
+    return [pytest.param(block.text, id=block.place) for block in BLOCKS if block.language == language]
 
 
-# tests/integration/test_operations_page.py runs the one that needs a cluster.
-PYTHON_EXAMPLES = [block for block in blocks("python") if not block.id.startswith("operations-")]
+def page_name(page):
+    return str(page.relative_to(ROOT))
 
 
 YAML_FILES = [
@@ -56,13 +53,13 @@ def test_yaml_parses_and_its_rules_and_batches_load(text, tmp_path):
         assert load_rules([saved(tmp_path / "rules.json", *rules)]).documents == rules
 
 
-@pytest.mark.parametrize("text", PYTHON_EXAMPLES)
-def test_python_examples_hold(text):
-    assert "assert" in text
-    exec(text, {})
+def test_the_assertions_in_the_example_of_the_patch_library_hold():
+    example = example_with("from kubegraft.patch import")
+    assert "assert" in example
+    exec(example, {})
 
 
-@pytest.mark.parametrize("page", PAGES, ids=str)
+@pytest.mark.parametrize("page", PAGES, ids=page_name)
 def test_commands_and_their_options_exist(page):
     for line in re.findall(r"(?:^(?:\$ )?|`)kubegraft ([a-z]+ -[^`|#\n]*)", page.read_text(), re.M):
         name, *words = shlex.split(line.replace("[", " ").replace("]", " ").rstrip("\\"))
@@ -71,7 +68,7 @@ def test_commands_and_their_options_exist(page):
         assert {word for word in words if word.startswith("-")} <= options, line
 
 
-@pytest.mark.parametrize("page", PAGES, ids=str)
+@pytest.mark.parametrize("page", PAGES, ids=page_name)
 def test_links_lead_somewhere(page):
     for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", re.sub(r"(?s)```.*?```", "", page.read_text())):
         path, _, anchor = link.partition("#")
@@ -106,38 +103,15 @@ def test_a_command_on_the_examples_prints_what_its_page_shows(command, shown):
 
 
 @pytest.mark.parametrize(
-    ("page", "file"),
+    ("example", "file"),
     [
-        ("README", "defaults/rules.yaml"),
-        ("testing", "defaults/kubegraft-test.yaml"),
-        ("images", "images/rules.yaml"),
+        pytest.param(example_with("metadata: {name: requests}"), "defaults/rules.yaml", id="defaults"),
+        pytest.param(example_with("kind: Test\n"), "defaults/kubegraft-test.yaml", id="test"),
+        pytest.param(example_with("docker.io: mirror.example.com/hub"), "images/rules.yaml", id="images"),
     ],
 )
-def test_a_pages_first_example_is_the_file_that_the_tests_run(page, file):
-    shown = next(block.values[0] for block in blocks("yaml") if block.id.startswith(f"{page}-"))
-    assert shown == Path("examples", file).read_text()
-
-
-def test_the_example_of_a_mutating_admission_policy_adds_its_container(cli, tmp_path):
-    (tmp_path / "rules.yaml").write_text(*blocks_of("mutating-admission-policy", "yaml"))
-    file = saved(tmp_path / "pod.json", pod(labels={"example.com/logs": "ship"}))
-    assert "example.com/logs:3" in cli("mutate", "--rules", tmp_path / "rules.yaml", file).stdout
-
-
-def test_the_example_of_an_exception_exempts_its_namespace(cli, tmp_path):
-    (tmp_path / "exception.yaml").write_text(*blocks_of("kyverno", "yaml"))
-    rules = ["--rules", "examples/kyverno/policies.yaml", "--rules", tmp_path / "exception.yaml"]
-    rules += ["--namespace-labels", "example.com/mirror=true"]
-    file = saved(tmp_path / "pod.json", pod("{containers: [{name: web, image: nginx}]}", namespace=None))
-    assert "image: nginx\n" in cli("mutate", *rules, "-n", "shop", file).stdout
-    assert "/nginx" in cli("mutate", *rules, "-n", "blog", file).stdout
-
-
-def test_the_example_of_a_registrys_answers_pins_an_image(cli, tmp_path):
-    (tmp_path / "images.yaml").write_text(blocks_of("images", "yaml")[-1])
-    file = saved(tmp_path / "pod.json", pod("{containers: [{name: web, image: 'nginx:1.27'}]}"))
-    done = cli("mutate", "--rules", "examples/images/rules.yaml", "--images", tmp_path / "images.yaml", file)
-    assert "mirror.example.com/hub/library/nginx:1.27@sha256:aaaa" in done.stdout
+def test_an_example_is_the_file_that_the_tests_run(example, file):
+    assert example == Path("examples", file).read_text()
 
 
 def test_the_tests_among_the_examples_pass(cli):
@@ -146,13 +120,50 @@ def test_the_tests_among_the_examples_pass(cli):
     assert all(str(file) in done.stdout for file in Path("examples").rglob("*-test.yaml"))
 
 
-@pytest.mark.parametrize(("words", "completed"), [("imp", "impact"), ("mutate --exp", "--explain")])
-def test_the_readmes_line_switches_completion_on(words, completed):
-    [line] = re.findall(r"`(eval .*?)`", PAGES[0].read_text())
-    # bash calls the function that `complete` names when Tab is pressed.
-    press_tab = f"""
-        COMP_WORDS=(kubegraft {words}); COMP_CWORD={len(words.split())}
-        $(complete -p kubegraft | sed 's/.* -F //')
-        echo "${{COMPREPLY[@]}}"
-    """
-    assert run_in_bash(line + press_tab, env=WITH_OUR_COMMANDS).stdout == f"{completed}\n"
+def test_a_new_repository_passes_its_tests_and_is_bundled(tmp_path):
+    output = output_of(example_with("kubegraft init "), cwd=tmp_path, env=WITH_OUR_COMMANDS)
+    assert re.search(r"^[1-9]\d* passed, 0 failed", output, re.M)
+
+    [repository] = tmp_path.iterdir()
+    output_of(example_with("kubegraft bundle --rules"), cwd=repository, env=WITH_OUR_COMMANDS)
+    written = {file.name for file in (repository / "build/bundle").iterdir()}
+    assert written == {"bundle.json", "rule-names.json", *(f"{function}.zip" for function in FUNCTIONS)}
+
+
+def test_the_first_make_commands_lead_to_the_demo_and_the_tests():
+    """Only a dry run, since this suite cannot run itself. test_installing.py runs the demo."""
+    env = WITH_OUR_COMMANDS | {"MAKEFLAGS": "--dry-run"}
+    recipes = output_of(example_with("make demo"), cwd=ROOT, env=env)
+    assert re.search(r"bin/kubegraft demo\n.*bin/pytest .*-chdir=terraform test\n", recipes, re.S)
+
+
+def test_the_map_of_the_source_names_every_package_and_nothing_that_is_gone():
+    top, *lines = example_with("shared/kubegraft/\n").splitlines()
+    named = {ROOT / top / line.split()[0] for line in lines}
+    assert [path for path in named if not path.exists()] == []
+    assert {file.parent for file in (ROOT / top).glob("*/__init__.py")} <= named
+
+
+def examples_that_tests_look_up():
+    sources = (file.read_text() for file in (ROOT / "tests").rglob("test_*.py"))
+    return {
+        example_with(ast.literal_eval(node.args[0]))
+        for source in sources
+        if "example_with(" in source
+        for node in ast.walk(ast.parse(source))
+        if isinstance(node, ast.Call) and ast.unparse(node.func) == "example_with"
+        if isinstance(node.args[0], ast.Constant)
+    }
+
+
+def is_run_without_a_look_up(block):
+    """By tests/integration/test_guides.py, or as commands on the files in examples/."""
+    commands = [command for command, _ in commands_in(block.text)] or [block.text]
+    on_the_examples = block.language in ("console", "sh") and all(map(ON_THE_EXAMPLES.match, commands))
+    return block.page.parent.name == "guides" or on_the_examples
+
+
+def test_every_example_is_taken_up_by_a_test():
+    looked_up = examples_that_tests_look_up()
+    left = [block for block in BLOCKS if block.text not in looked_up and not is_run_without_a_look_up(block)]
+    assert [block.place for block in left if DIAGRAM not in block.text] == []

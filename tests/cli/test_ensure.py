@@ -8,6 +8,7 @@ import pytest
 from kubegraft.documents.read import parse_documents, read_objects
 from scripts import ensure_table
 from tests.support.ensure import FOLDER
+from tests.support.manual import example_with
 
 ROOT = Path(__file__).parents[2]
 LIVE, REQUIRED = (ROOT / "examples" / "ensure" / f"{name}.yaml" for name in ("live", "required"))
@@ -26,9 +27,7 @@ def merge(cli, tmp_path):
 
 
 def test_the_example_in_the_docs_prints_what_they_show(cli, monkeypatch):
-    command, *shown = re.search(r"```console\n\$ (.*?)```", ensure_table.PAGE.read_text(), re.S)[
-        1
-    ].splitlines()
+    command, *shown = example_with("$ kubegraft ensure --live").removeprefix("$ ").splitlines()
     monkeypatch.chdir(ROOT)
     result = cli(*shlex.split(command)[1:])
     assert [result.stdout.strip(), result.stderr.strip()] == shown

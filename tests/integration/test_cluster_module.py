@@ -14,6 +14,7 @@ from kubegraft.local.function import FunctionProcess
 from kubegraft.local.kubectl import write_kubeconfig
 from tests.support import autopilot
 from tests.support.api_proxy import scripted_server
+from tests.support.manual import example_with
 from tests.support.terraform import (
     MODULE,
     apply_cluster_module,
@@ -140,9 +141,9 @@ def test_changed_rules_change_the_entries_in_place(plane, state_dir, tmp_path):
 
 
 def test_the_manuals_emergency_command_stops_the_webhooks_until_the_next_apply(plane, state_dir):
-    [command] = re.findall(r"^kubectl (delete .*)", (ROOT / "docs/operating.md").read_text(), re.MULTILINE)
+    _, *arguments = example_with("kubectl delete mutatingwebhookconfigurations").split()
     assert [len(plane.items(kind)) for kind in KINDS] == [2, 1]
-    plane.kubectl(*command.split())
+    plane.kubectl(*arguments)
     assert [plane.items(kind) for kind in KINDS] == [[], []]
     assert admitted_labels(plane, "deployed-blog") == {"app": "web"}
 

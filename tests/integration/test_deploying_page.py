@@ -9,12 +9,13 @@ from kubegraft.local.control_plane import ControlPlane
 from kubegraft.local.function import FunctionProcess
 from kubegraft.local.kubectl import KubectlError
 from tests.support.follow_ups import secret_access
+from tests.support.manual import example_with
 from tests.support.objects import rule, saved
-from tests.support.sessions import blocks_of
 from tests.support.terraform import copy_module, initialise, mocked_state, terraform
 from tests.support.webhooks import mutate_configuration
 
-MODULE_CALL, ROLES = blocks_of("deploying", "hcl")
+MODULE_CALL = example_with('module "kubegraft"')
+VARIABLES = example_with("rule_roles = {") + example_with("vault = {") + example_with("aws = {")
 
 
 def test_the_call_of_the_module_is_valid(tmp_path):
@@ -29,7 +30,7 @@ def test_the_variables_for_roles_and_stores_take_effect(tmp_path):
     grant = saved(tmp_path / "grant.json", secret_access(["vault:secret/shop/*", "aws:shop/*"], ["shop"]))
     write_bundle(load_rules([grant, "examples/namespace-bootstrap"]), tmp_path / "bundle", {})
     (tmp_path / "root").mkdir()
-    (tmp_path / "root/page.auto.tfvars").write_text(ROLES + "".join(blocks_of("secret-stores", "hcl")))
+    (tmp_path / "root/page.auto.tfvars").write_text(VARIABLES)
     state = mocked_state(
         tmp_path / "root",
         project="acme-prod",
@@ -54,7 +55,7 @@ def test_the_admission_configuration_sends_the_token_to_the_named_host_only(tmp_
         FunctionProcess("mutate", env, folder=tmp_path, authority=plane.authority) for _ in range(2)
     )
 
-    [example] = blocks_of("deploying", "yaml")
+    example = example_with("kind: AdmissionConfiguration")
     example = example.replace("/etc/kubernetes", str(tmp_path))
     example = example.replace("kubegraft-mutate-abc123-ew.a.run.app", named.url.removeprefix("https://"))
     configuration, kubeconfig = example.split("---\n")

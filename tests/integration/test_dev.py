@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -12,8 +14,10 @@ import psutil
 import pytest
 
 from kubegraft.secrets.marks import TARGET
+from tests.support.manual import ROOT, example_with
 from tests.support.polling import eventually
 from tests.support.processes import alive
+from tests.support.sessions import commands_in, pattern_of
 from tests.support.tagged import tagged
 
 RULE = """
@@ -28,9 +32,12 @@ ACCESS = """
 apiVersion: kubegraft.io/v1
 kind: SecretAccess
 metadata: {name: default}
-spec: {namespaces: [default], secrets: ["gcp:projects/acme/secrets/db", "vault:team/*", "aws:db", "ssm:/db"]}
+spec:
+  namespaces: [default]
+  secrets: ["gcp:projects/acme/secrets/*", "vault:team/*", "vault:secret/shop/*", "aws:db", "ssm:/db"]
 """
 BIN = Path(sys.executable).parent
+[(COMMAND, SHOWN)] = commands_in(example_with("$ kubegraft dev --rules examples/"))
 
 
 class Dev:
@@ -44,14 +51,15 @@ class Dev:
         self.out, self.err = folder / "out", folder / "err"
         env = {"KUBECONFIG": str(self.kube / "config"), "TMPDIR": str(self.temporary)}
         with self.out.open("w") as out, self.err.open("w") as err:
-            command = [BIN / "kubegraft", "dev", "--rules", self.rules, "--secret", "acme/db=a,b=c"]
+            program, *arguments = shlex.split(COMMAND)
+            command = [BIN / program, *arguments, "--rules", self.rules, "--secret", "acme/db=a,b=c"]
             command += [
                 "--secret",
                 'vault:team/db={"key": "v1"}',
                 "--secret=aws:db=a1",
                 "--secret=ssm:/db=s1",
             ]
-            self.process = subprocess.Popen(command, stdout=out, stderr=err, env=os.environ | env)
+            self.process = subprocess.Popen(command, cwd=ROOT, stdout=out, stderr=err, env=os.environ | env)
 
     def wait_for(self, text, times=1):
         def said():
@@ -82,6 +90,17 @@ def dev(tmp_path_factory):
             yield running
         finally:
             running.process.kill()
+
+
+def test_it_prints_what_the_manual_shows(dev):
+    def without_what_varies(text):
+        text = re.sub(r"/\S*/kubegraft-\w+/", "FOLDER/", text)
+        return re.sub(r"\w+(?=\.kubeconfig)|(?<=127\.0\.0\.1:)\d+", "RANDOM", text)
+
+    # On a terminal, the settings follow this line of standard error.
+    [introduction] = re.findall(r"^In another terminal.*\n", dev.err.read_text(), re.MULTILINE)
+    printed = without_what_varies(introduction + dev.out.read_text())
+    assert pattern_of(without_what_varies(SHOWN)).fullmatch(printed), printed
 
 
 def test_the_printed_settings_reach_real_admission(dev):
@@ -117,6 +136,16 @@ def test_a_version_that_is_added_to_any_store_reaches_the_generated_secret(dev):
     for secret in ("acme/db=g2", "aws:db=a2", "ssm:/db=s2"):
         dev.shell(f"kubegraft dev add-version {secret}")
     assert dev.shell(show) == "g2 v2 a2 s2"
+
+
+def test_the_versions_that_the_manual_adds_have_arrived_when_its_commands_return(dev, tmp_path):
+    tags = "<replace(gcp):acme/shop-db-password> <replace(vault):secret/shop/db#user>"
+    template = tagged({"key": tags}, name="shop-template", namespace="default", annotations={TARGET: "shop"})
+    dev.shell("kubectl apply -f -", json.dumps(template))
+    (tmp_path / "db.json").write_text('{"user": "ada"}')
+    dev.shell(f"set -e; cd {tmp_path}\n" + example_with("kubegraft dev add-version vault:"))
+    shown = dev.shell("kubectl get secret shop -o go-template='{{.data.key|base64decode}}'")
+    assert shown == "second-made-up-password ada"
 
 
 @pytest.mark.parametrize(

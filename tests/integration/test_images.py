@@ -10,9 +10,11 @@ import pytest
 import trustme
 
 from kubegraft import limits
+from kubegraft.documents.read import parse_documents
 from kubegraft.frontends.load import load_rules
 from kubegraft.local.google_identity import ACCESS_TOKEN
 from kubegraft.local.process import StartError
+from tests.support.manual import example_with
 from tests.support.objects import review, rule, saved
 from tests.support.registry import front_of, registry_access
 from tests.support.webhooks import mutate_configuration
@@ -195,3 +197,19 @@ def test_artifact_registry_gets_the_google_token_and_no_other_host_does(start, r
         assert "out of reach" in forge(mutate, "uncertified.example/a:1")["status"]["message"]
     assert "CERTIFICATE_VERIFY_FAILED" in mutate.log
     assert ACCESS_TOKEN not in mutate.log
+
+
+def test_the_manuals_private_repository_is_pinned_only_with_its_public_data(
+    start, registry, identity, tmp_path
+):
+    example = example_with("images: [europe-docker.pkg.dev/acme/apps]")
+    access, public = (document.value for document in parse_documents(example, "example"))
+    pin, digest, authority = rule("[{images: {pin: true}}]"), registry.push("acme/apps/api:1"), trustme.CA()
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    with front_of(registry, authority.issue_cert(GOOGLE_HOST)) as front:
+        front.needs_token = False
+        env = identity.env | dict.fromkeys(("https_proxy", "HTTPS_PROXY"), f"http://{front.address}")
+        with pytest.raises(StartError, match=f"reads {GOOGLE_HOST}/acme/apps with credentials"):
+            start(pin, access, **env)
+        mutate = start(pin, access, public, SSL_CERT_FILE=tmp_path / "ca.pem", **env)
+        assert digest in base64.b64decode(forge(mutate, f"{GOOGLE_HOST}/acme/apps/api:1")["patch"]).decode()

@@ -16,35 +16,41 @@ from tests.support.terraform import ISOLATION
 STATE_BUCKET = "acme-prod-terraform-state"
 
 
+def point_at_stand_in(root, module, google, api_server_url):
+    """Make the state's bucket, and override the providers of a Terraform root and the sleep of its module."""
+    google.storage.buckets[STATE_BUCKET] = {}
+    overrides = {
+        root: {"provider": {"google": PROVIDER_SETTINGS, "kubernetes": {"host": api_server_url}}},
+        module: {"resource": {"time_sleep": {"rights_spread": {"create_duration": "0s"}}}},
+    }
+    for folder, blocks in overrides.items():
+        (folder / "stand_in_override.tf.json").write_text(json.dumps(blocks))
+
+
+def terraform_settings(google):
+    # Most of the time goes to the provider's own pauses, which can all pass at once.
+    at_once = dict.fromkeys(("TF_CLI_ARGS_apply", "TF_CLI_ARGS_destroy"), "-parallelism=100")
+    return ISOLATION | google.env | at_once
+
+
 class Repository:
     def __init__(self, folder, google, api_server_url):
         self.folder = folder
         repository.create(folder)
         # In place of the build's first step, which tests of installing cover.
         (folder / ".venv").symlink_to(sys.prefix)
-        google.storage.buckets[STATE_BUCKET] = {}
-        providers = {"google": PROVIDER_SETTINGS, "kubernetes": {"host": api_server_url}}
-        self._override("terraform", {"provider": providers})
-        sleep = {"rights_spread": {"create_duration": "0s"}}
-        self._override("terraform/kubegraft", {"resource": {"time_sleep": sleep}})
+        point_at_stand_in(folder / "terraform", folder / "terraform/kubegraft", google, api_server_url)
         tools = TERRAFORM.install()
         self._env = child_environment(
             {
-                **ISOLATION,
-                **google.env,
+                **terraform_settings(google),
                 "PATH": f"{tools / 'bin'}{os.pathsep}{os.environ['PATH']}",
                 "TF_CLI_ARGS_init": f"-plugin-dir={tools / 'plugins'}",
-                # Most of the time goes to the provider's own pauses, which can all pass at once.
-                "TF_CLI_ARGS_apply": "-parallelism=100",
-                "TF_CLI_ARGS_destroy": "-parallelism=100",
                 "_MODE": "apply",
                 "_ENVIRONMENT": "prod",
                 "_STATE_BUCKET": STATE_BUCKET,
             }
         )
-
-    def _override(self, module, blocks):
-        (self.folder / module / "stand_in_override.tf.json").write_text(json.dumps(blocks))
 
     def build(self, *steps, fails=False, **env):
         """Run these steps of cloudbuild.yaml, and return what the last one printed."""

@@ -1,4 +1,4 @@
-"""The code blocks of the docs. A `console` block has commands after `$ `, each followed by what it prints."""
+"""Running the manual's commands. A `console` block has them after `$ `, each followed by what it prints."""
 
 import re
 import subprocess
@@ -8,11 +8,6 @@ from pathlib import Path
 from kubegraft.local.process import child_environment
 
 WITH_OUR_COMMANDS = child_environment({"PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin"})
-
-
-def blocks_of(page, language):
-    text = (Path(__file__).parents[2] / f"docs/{page}.md").read_text()
-    return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
 
 
 def commands_in(block):
@@ -29,3 +24,10 @@ def run_in_bash(script, **options):
     """As in a terminal, standard error is among the output."""
     command = ["bash", "-o", "pipefail", "-c", script]
     return subprocess.run(command, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options)
+
+
+def output_of(script, **options):
+    """What a script prints. Each of its commands must succeed."""
+    done = run_in_bash(f"set -e\n{script}", **options)
+    assert done.returncode == 0, done.stdout[-6000:]
+    return done.stdout

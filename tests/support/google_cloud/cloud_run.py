@@ -32,6 +32,14 @@ class CloudRun(ExitStack):
         self.on_call(request, status)
         return status, content
 
+    def log_entries(self, name):
+        """What a function has logged, in the form that Cloud Logging gives it."""
+        resource = {"type": "cloud_run_revision", "labels": {"service_name": name}}
+        lines = self._process(self._resources.of("functions")[name]).log_entries()
+        return [
+            {"resource": resource, "severity": line.pop("severity"), "jsonPayload": line} for line in lines
+        ]
+
     def _is_public(self, function):
         service = function["name"].replace("/functions/", "/services/")
         if "allUsers" not in self._resources.members(service, "roles/run.invoker"):

@@ -32,6 +32,7 @@ class Resources:
                 "lifecycleState": "ACTIVE",
             },
             f"projects/{PROJECT}/billingInfo": {},
+            f"projects/{PROJECT}/constraints": {},
             f"projects/{PROJECT}/locations/europe-west1/clusters/prod": {
                 "name": "prod",
                 "legacyAbac": {},
@@ -45,6 +46,8 @@ class Resources:
         }
         self.stored = dict(self.given)
         self.policies = {}
+        # By verb, such as "pull": what a test answers with, given the resource's name and the body.
+        self.custom_methods = {}
         self._operations = {}
         # As the organisation policy iam.allowedPolicyMemberDomains does.
         self.refuses_all_users = False
@@ -59,6 +62,7 @@ class Resources:
                 "environment": "GEN_2",
                 "serviceConfig": function["serviceConfig"] | {"uri": function_url(_id(function["name"]))},
             },
+            "builds": lambda build: {"id": _id(build["name"]), "projectId": PROJECT, "status": "SUCCESS"},
             "jobs": lambda _: {"state": "ENABLED"},
             "metrics": lambda metric: {"name": _id(metric["name"])},
         }
@@ -75,6 +79,8 @@ class Resources:
         name, _, verb = path.replace("projects/-/", f"projects/{PROJECT}/").partition(":")
         if verb.endswith("IamPolicy"):
             return self.policy(name, body.get("policy"))
+        if verb in self.custom_methods:
+            return 200, self.custom_methods[verb](name, body)
         if name in self._operations:
             return 200, self._operations[name]
         if api == "service_usage":
@@ -91,6 +97,8 @@ class Resources:
         if api in _WITH_OPERATIONS and method != "GET" and status == 200:
             operation = f"operations/{next(self._numbers)}"
             reply = self._operations[operation] = {"name": operation, "done": True, "response": reply}
+        if api == "cloudbuild" and method == "POST":
+            reply = {"metadata": {"build": reply}}
         return status, reply
 
     def policy(self, name, new=None):

@@ -16,6 +16,7 @@ from tests.support.google_cloud.storage import Storage
 
 # For the `google` provider. In Google's own universe it would ask Google whose token it has.
 PROVIDER_SETTINGS = {"universe_domain": "stand-in.invalid", "batching": {"send_after": "0.1s"}}
+_CA_SETTINGS = ("SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE")
 
 
 @cache
@@ -49,7 +50,7 @@ class GoogleCloud(ExitStack):
         return {
             **endpoints,
             **dict.fromkeys(("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"), self._proxy),
-            **dict.fromkeys(("SSL_CERT_FILE", "CURL_CA_BUNDLE"), str(self._authority.path)),
+            **dict.fromkeys(_CA_SETTINGS, str(self._authority.path)),
             "GOOGLE_OAUTH_ACCESS_TOKEN": "made-up",
             # Even with a token, Google's Go libraries ask the metadata server for the project.
             "GCE_METADATA_HOST": urlsplit(self._metadata).netloc,

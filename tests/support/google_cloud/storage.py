@@ -1,4 +1,4 @@
-"""As much of Cloud Storage as the provider and Terraform's `gcs` backend use."""
+"""As much of Cloud Storage as the provider, Terraform's `gcs` backend and gcloud use."""
 
 import base64
 import email
@@ -22,7 +22,8 @@ class Storage:
     def answer(self, method, path, query, body):
         match path.split("/", 3), method:
             case ["b"], "POST":
-                filled = {"id": body["name"], "projectNumber": NUMBER, "location": body["location"].upper()}
+                location = body.get("location", "US").upper()
+                filled = {"id": body["name"], "projectNumber": NUMBER, "location": location}
                 self.buckets[body["name"]] = body | filled
                 return 200, self.buckets[body["name"]]
             case ["b", bucket, *_], _ if bucket not in self.buckets:
@@ -43,7 +44,9 @@ class Storage:
         return _NOT_FOUND
 
     def upload(self, bucket, name, request):
-        header = f"Content-Type: {request.headers['content-type']}\r\n\r\n".encode()
+        # gcloud puts the boundary in single quotes, which MIME does not know.
+        content_type = request.headers["content-type"].replace("'", '"')
+        header = f"Content-Type: {content_type}\r\n\r\n".encode()
         parts = email.message_from_bytes(header + request.body, policy=email.policy.HTTP).iter_parts()
         _metadata, content = (part.get_payload(decode=True) for part in parts)
         self.contents[bucket, name] = content
