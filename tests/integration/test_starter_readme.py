@@ -55,8 +55,9 @@ def test_pip_installs_the_repositorys_own_kubegraft_which_tests_the_rules_and_st
     dev = Process("dev", command, folder=folder, env=settings, ready=lambda: "export PATH=" in dev.log)
     with dev:
         [env_file] = tmp_path.glob("kubegraft-*/env.sh")
-        run_pod = "kubectl run web --image=web --annotations=kubegraft.io/inject.sidecar=true -o yaml"
-        assert "restartPolicy: Always\n" in output_of(f". {env_file}; {run_pod}", env=child_environment({}))
+        run_pod = "kubectl run web --image=web --annotations=kubegraft.io/inject.sidecar=true"
+        script = f". {env_file}; {run_pod} -o jsonpath='{{.spec.initContainers[*].name}}'"
+        assert output_of(script, env=child_environment({})) == "sidecar"
 
 
 def test_the_policy_lifts_the_constraint_for_the_project(google, shell):

@@ -118,6 +118,13 @@ def test_the_paths_of_a_released_bundle_reach_their_rules():
     assert reached == [engine.rules for engine in engines_by_path(rules).values()] != []
 
 
+def test_stored_paths_reach_their_rules_by_name_after_every_selector_has_changed(tmp_path):
+    golden = json.loads((ROOT / "tests/golden/entry-paths-v1.json").read_text())
+    documents = native(everywhere=BOTH, prod=BOTH, audited=BOTH) + kyverno(mesh=BOTH)
+    routes = Routes(load_rules([saved(tmp_path / "rules.json", *documents)]).rules)
+    assert {path: [each.name for each in routes.engine_for(path).rules] for path in golden} == golden
+
+
 @pytest.mark.parametrize(
     "path", ["/other", "/selector/0/rules/", "/selector/0/rules/é", "/rules/" + "0" * 9000]
 )

@@ -26,7 +26,8 @@ _COLOURS = {"ok": "green", "failed": "red", "skipped": "yellow"}
 def command(paths: tuple[Path, ...]) -> None:
     """Run each kubegraft-test.yaml and kyverno-test.yaml below PATHS. No cluster is needed.
 
-    It exits with 1 if a test fails, and with 2 if a test file cannot run or there is none.
+    Hidden folders, such as .kyverno-test, are searched too. It exits with 1 if a test fails, and with 2 if a
+    test file cannot run or there is none.
     """
     files = [file for path in paths for file in _test_files(path)]
     if not files:
