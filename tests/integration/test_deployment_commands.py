@@ -83,7 +83,7 @@ def deployment(plane, google, tmp_path_factory):
     # Logging in needs Google and a browser. The stand-in takes a made-up token.
     assert LOG_IN.startswith("gcloud auth ")
     assert "gcloud" not in "".join(MAKE)
-    env = child_environment(terraform_settings(google) | plane.env | {"MAKEFLAGS": ""})
+    env = child_environment(terraform_settings(google) | plane.env | {"MAKEFLAGS": "--no-print-directory"})
     with autopilot.api_server(plane, is_autopilot=False) as api_server:
         point_at_stand_in(root, checkout / "terraform", google, api_server)
         return output_of("".join(MAKE), cwd=checkout, env=env)

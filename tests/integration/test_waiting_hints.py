@@ -56,12 +56,14 @@ def pushed(data):
 
 
 def test_a_flood_of_hints_holds_no_request_open_and_is_read_less_often(server, monkeypatch):
-    # A request that waited for its own hint would never be answered.
+    no_pauses = [0] * len(waiting._PAUSES_IN_A_CROWD)
+    # So the crowd stays, and a request that waited for its own hint would never be answered.
     monkeypatch.setattr(waiting, "_PAUSES", (3600,))
-    monkeypatch.setattr(waiting, "_PAUSES_IN_A_CROWD", [0] * len(waiting._PAUSES_IN_A_CROWD))
+    monkeypatch.setattr(waiting, "_PAUSES_IN_A_CROWD", (3600,))
 
     async def flood(handle):
         replies = await asyncio.gather(*(handle(hint_call(f"n{number}")) for number in range(40)))
+        monkeypatch.setattr(waiting, "_PAUSES_IN_A_CROWD", no_pauses)
         await handle(hint_call("last"))
         while server.reads.count("last") < 4:
             await asyncio.sleep(0.01)
