@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from kubegraft.reconcile.search import PAGE_SIZE
+from tests.support.custom_resources import definition_of
 from tests.support.follow_ups import ensure, patch, rule, saved
 from tests.support.installation import CANARY, Installation
 from tests.support.polling import eventually
@@ -156,26 +157,8 @@ def test_a_follow_up_that_strays_is_reported_on_its_trigger_and_not_queued(site,
 
 
 def test_a_custom_kind_that_has_no_namespace_is_out_of_a_follow_ups_reach(site, namespace):
-    version = {
-        "name": "v1",
-        "served": True,
-        "storage": True,
-        "schema": {"openAPIV3Schema": {"type": "object"}},
-    }
     names = {"kind": "Tenant", "plural": "tenants"}
-    site.plane.create(
-        {
-            "apiVersion": "apiextensions.k8s.io/v1",
-            "kind": "CustomResourceDefinition",
-            "metadata": {"name": "tenants.afterwards.example.com"},
-            "spec": {
-                "group": "afterwards.example.com",
-                "scope": "Cluster",
-                "names": names,
-                "versions": [version],
-            },
-        }
-    )
+    site.plane.create(definition_of("afterwards.example.com/v1", names, "Cluster"))
     eventually(lambda: site.plane.request("GET", "/apis/afterwards.example.com/v1").ok)
     site.plane.create(tagged({}, "ConfigMap", "tenant", namespace))
     assert "is in no namespace" in site.warning(namespace, "FollowUpFailed")

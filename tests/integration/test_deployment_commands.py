@@ -12,13 +12,12 @@ import pytest
 import yaml
 
 from kubegraft.local import webhooks
-from kubegraft.local.control_plane import ControlPlane
 from kubegraft.local.process import child_environment
 from tests.support import autopilot
 from tests.support.google_cloud import log_filter
 from tests.support.google_cloud.gcloud import gcloud_environment
 from tests.support.google_cloud.resources import PROJECT
-from tests.support.google_cloud.server import GoogleCloud
+from tests.support.google_cloud.server import GoogleCloud, control_plane_that_trusts_the_stand_in
 from tests.support.manual import ROOT, example_with
 from tests.support.objects import pod, rule, saved
 from tests.support.repository import point_at_stand_in, terraform_settings
@@ -32,10 +31,7 @@ FAIL = "[{jsonPatch: [{op: test, path: /spec/hostname, value: absent}]}]"
 
 @pytest.fixture(scope="module")
 def plane(tmp_path_factory):
-    plane = ControlPlane(tmp_path_factory.mktemp("gke"))
-    # The webhooks have no caBundle, so the stand-in's authority takes the place of the public ones.
-    plane.api_server.env["SSL_CERT_FILE"] = str(plane.authority.path)
-    with plane:
+    with control_plane_that_trusts_the_stand_in(tmp_path_factory.mktemp("gke")) as plane:
         plane.create_namespace("team-a")
         yield plane
 

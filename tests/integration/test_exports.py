@@ -10,6 +10,7 @@ import yaml
 
 from kubegraft.local.control_plane import MUTATING_ADMISSION_POLICY, ControlPlane
 from tests.support import cel_policies, gatekeeper, manual
+from tests.support.custom_resources import definition_of
 from tests.support.objects import saved
 from tests.support.polling import eventually
 
@@ -31,6 +32,10 @@ CUSTOM_KINDS = [
     ("mutations.gatekeeper.sh/v1", "ModifySet", "modifyset", "Cluster"),
     ("mutations.gatekeeper.sh/v1alpha1", "AssignImage", "assignimage", "Cluster"),
     ("config.gatekeeper.sh/v1alpha1", "Config", "configs", "Namespaced"),
+]
+DEFINITIONS = [
+    definition_of(api_version, {"kind": kind, "plural": plural}, scope)
+    for api_version, kind, plural, scope in CUSTOM_KINDS
 ]
 LABEL = cel_policies.label("a")
 GATEKEEPER_CONFIG = {
@@ -69,20 +74,11 @@ POLICIES = {
 }
 
 
-def definition(api_version, kind, plural, scope):
-    group, version = api_version.split("/")
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    versions = [{"name": version, "served": True, "storage": True, "schema": schema}]
-    spec = {"group": group, "scope": scope, "names": {"kind": kind, "plural": plural}, "versions": versions}
-    header = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition"}
-    return header | {"metadata": {"name": f"{plural}.{group}"}, "spec": spec}
-
-
 @pytest.fixture(scope="module")
 def plane(tmp_path_factory):
     """One of its own, since the API server would run these policies on other tests' Pods."""
     with ControlPlane(tmp_path_factory.mktemp("exports"), flags=MUTATING_ADMISSION_POLICY) as plane:
-        plane.create([definition(*kind) for kind in CUSTOM_KINDS])
+        plane.create(DEFINITIONS)
         for namespace in ("shop", "gatekeeper-system"):
             plane.kubectl("create", "namespace", namespace)
         items = [document for documents in POLICIES.values() for document in documents]

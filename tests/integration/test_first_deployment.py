@@ -12,9 +12,8 @@ from types import SimpleNamespace
 import pytest
 
 from kubegraft.local import webhooks
-from kubegraft.local.control_plane import ControlPlane
 from tests.support import autopilot
-from tests.support.google_cloud.server import GoogleCloud
+from tests.support.google_cloud.server import GoogleCloud, control_plane_that_trusts_the_stand_in
 from tests.support.objects import saved
 from tests.support.repository import STATE_BUCKET, Repository
 
@@ -31,10 +30,7 @@ POD = {
 
 @pytest.fixture(scope="module")
 def plane(tmp_path_factory):
-    plane = ControlPlane(tmp_path_factory.mktemp("gke"))
-    # The webhooks have no caBundle, so the stand-in's authority takes the place of the public ones.
-    plane.api_server.env["SSL_CERT_FILE"] = str(plane.authority.path)
-    with plane:
+    with control_plane_that_trusts_the_stand_in(tmp_path_factory.mktemp("gke")) as plane:
         for tier in ("gold", "silver"):
             plane.create_namespace(tier, {"tier": tier})
         yield plane

@@ -5,6 +5,7 @@ import pytest
 from kubegraft.frontends.load import load_rules
 from kubegraft.values import dig
 from tests.support.cel_policies import config_map, deployment, label, mutating_policy, named, patch, resources
+from tests.support.custom_resources import definition_of
 from tests.support.installation import Installation
 from tests.support.objects import saved
 from tests.support.polling import eventually
@@ -40,11 +41,7 @@ def test_autogen_and_the_resource_library(
 def mice(control_plane, namespace):
     """The group of a custom resource whose plural cannot be guessed, with one object of it."""
     group = f"{namespace}.example.com"
-    schema = {"openAPIV3Schema": {"type": "object"}}
-    spec = {"group": group, "scope": "Namespaced", "names": {"kind": "Mouse", "plural": "mice"}}
-    spec["versions"] = [{"name": "v1", "served": True, "storage": True, "schema": schema}]
-    definition = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "spec": spec}
-    control_plane.create(definition | {"metadata": {"name": f"mice.{group}"}})
+    control_plane.create(definition_of(f"{group}/v1", {"kind": "Mouse", "plural": "mice"}))
     eventually(lambda: group in control_plane.request("GET", "/apis").text)
     eventually(lambda: create_mouse(control_plane, group, namespace, "old"))
     yield group

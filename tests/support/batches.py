@@ -6,6 +6,7 @@ import json
 from kubegraft.batches.message import Batch
 from kubegraft.clients.pubsub import Message
 from kubegraft.operations import loads
+from tests.support.custom_resources import definition_of
 
 APPEND = '.data.log += "{}"'
 INCREMENT = ".data.n |= (tonumber + 1 | tostring)"
@@ -29,20 +30,8 @@ def deployment(namespace, name="d", **container):
 def definition(group):
     """A CRD of Counters, with both subresources."""
     scale = {"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"}
-    version = {
-        "name": "v1",
-        "served": True,
-        "storage": True,
-        "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}},
-        "subresources": {"status": {}, "scale": scale},
-    }
     names = {"kind": "Counter", "plural": "counters", "shortNames": ["cnt"]}
-    return {
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"counters.{group}"},
-        "spec": {"group": group, "scope": "Namespaced", "names": names, "versions": [version]},
-    }
+    return definition_of(f"{group}/v1", names, subresources={"status": {}, "scale": scale})
 
 
 def whole(operation, subject, **fields):

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from functools import cache
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from kubegraft.local.control_plane import ControlPlane
 from kubegraft.local.toolchain import TERRAFORM
 from tests.support.api_proxy import scripted_server
 from tests.support.google_cloud.cloud_run import CloudRun
@@ -26,6 +27,13 @@ def _api_names():
     with provider.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as program:
         names = re.findall(rb"GOOGLE_((?:(?!GOOGLE_)\w){2,40}?)_CUSTOM_ENDPOINT", program)
     return {name.decode() for name in names}
+
+
+def control_plane_that_trusts_the_stand_in(folder):
+    """The webhooks have no caBundle, so the stand-in's authority takes the place of the public ones."""
+    plane = ControlPlane(folder)
+    plane.api_server.env["SSL_CERT_FILE"] = str(plane.authority.path)
+    return plane
 
 
 class GoogleCloud(ExitStack):
