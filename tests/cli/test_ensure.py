@@ -1,16 +1,15 @@
 import json
 import re
 import shlex
-from pathlib import Path
 
 import pytest
 
 from kubegraft.documents.read import parse_documents, read_objects
 from scripts import ensure_table
 from tests.support.ensure import FOLDER
-from tests.support.manual import example_with
+from tests.support.manual import ROOT, example_with
+from tests.support.sessions import commands_in
 
-ROOT = Path(__file__).parents[2]
 LIVE, REQUIRED = (ROOT / "examples" / "ensure" / f"{name}.yaml" for name in ("live", "required"))
 
 
@@ -27,10 +26,10 @@ def merge(cli, tmp_path):
 
 
 def test_the_example_in_the_docs_prints_what_they_show(cli, monkeypatch):
-    command, *shown = example_with("$ kubegraft ensure --live").removeprefix("$ ").splitlines()
+    [(command, shown)] = commands_in(example_with("$ kubegraft ensure --live"))
     monkeypatch.chdir(ROOT)
     result = cli(*shlex.split(command)[1:])
-    assert [result.stdout.strip(), result.stderr.strip()] == shown
+    assert [result.stdout.strip(), result.stderr.strip()] == shown.splitlines()
 
 
 def test_the_table_in_the_docs_is_current():

@@ -2,7 +2,6 @@
 
 import base64
 import json
-import os
 import re
 from urllib.parse import parse_qsl, urlsplit
 
@@ -17,7 +16,7 @@ from kubegraft.local.emulators import without_internet
 from kubegraft.local.google_identity import ISSUER, SUBJECT
 from kubegraft.local.process import child_environment
 from kubegraft.local.toolchain import VAULT
-from kubegraft.local.vault import Vault
+from kubegraft.local.vault import WITHOUT_PROBES, Vault
 from kubegraft.secrets.providers import open_readers, reference_to
 from tests.support.api_proxy import scripted_server
 from tests.support.manual import example_with, filled_in
@@ -77,11 +76,8 @@ def administrators_environment(vault, home):
         "HOME": str(home),
         "VAULT_ADDR": vault.url,
         "VAULT_TOKEN": vault.call("POST", "v1/auth/token/create", {})["auth"]["client_token"],
-        # The command is the same program as the server, and would make the same probes as it loads.
-        "DBUS_SESSION_BUS_ADDRESS": f"unix:path={os.devnull}",
-        "SNOWFLAKE_DISABLE_PLATFORM_DETECTION": "true",
     }
-    return child_environment(settings | without_internet(vault.url))
+    return child_environment(settings | WITHOUT_PROBES | without_internet(vault.url))
 
 
 def test_vault_lets_only_that_account_read_only_that_path(

@@ -1,11 +1,11 @@
 """A reader's terminal, pointed at a local stack."""
 
-import base64
 import json
 
 from kubegraft.local.toolchain import CONTROL_PLANE
 from tests.support.polling import eventually
 from tests.support.sessions import WITH_OUR_COMMANDS, output_of
+from tests.support.tagged import data_of
 
 
 class Terminal:
@@ -26,4 +26,4 @@ class Terminal:
         found = json.loads(
             eventually(lambda: self.run(f"kubectl get secret {name} --ignore-not-found -o json"))
         )
-        return found | {"data": {key: base64.b64decode(it).decode() for key, it in found["data"].items()}}
+        return found | {"data": {key: value.decode() for key, value in data_of(found).items()}}

@@ -14,6 +14,11 @@ from kubegraft.local.toolchain import VAULT
 from kubegraft.settings import Setting
 
 ROLE = "kubegraft"
+# For every run of `vault`. As they load, its database drivers would start D-Bus and probe metadata servers.
+WITHOUT_PROBES = {
+    "DBUS_SESSION_BUS_ADDRESS": f"unix:path={os.devnull}",
+    "SNOWFLAKE_DISABLE_PLATFORM_DETECTION": "true",
+}
 
 
 class Vault(Emulator):
@@ -27,9 +32,7 @@ class Vault(Emulator):
         command: list[str | Path] = [
             "/usr/bin/env",
             f"HOME={folder}",
-            # As they load, the database drivers in it would start a D-Bus daemon and probe metadata servers.
-            f"DBUS_SESSION_BUS_ADDRESS=unix:path={os.devnull}",
-            "SNOWFLAKE_DISABLE_PLATFORM_DETECTION=true",
+            *(f"{name}={value}" for name, value in WITHOUT_PROBES.items()),
             VAULT.program("vault"),
             "server",
             "-dev",
